@@ -34,10 +34,19 @@ function dateOf(timeMs: number | undefined): Date | undefined {
   return timeMs === undefined ? undefined : new Date(timeMs);
 }
 
+function isPositive(operator: string): boolean {
+  return operator === "In" || operator === "Exists";
+}
+
+/** Whether the labels' index can find its runs. */
+export function needsLabel({ selector }: RunQuery): boolean {
+  return requirementsOf(selector).some(({ operator }) => isPositive(operator));
+}
+
 function addSelector(conditions: Conditions, selector: LabelSelector | undefined): void {
   for (const { key, operator, values } of requirementsOf(selector)) {
     const terms = values?.map((value) => `${key}=${value}`) ?? [key];
-    conditions.and(operator === "In" || operator === "Exists" ? "labels && ?" : "NOT labels && ?", terms);
+    conditions.and(isPositive(operator) ? "labels && ?" : "NOT labels && ?", terms);
   }
 }
 

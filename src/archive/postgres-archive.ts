@@ -11,12 +11,13 @@ import { type StoredRun, storedRunSchema } from "../model/run/stored-run.ts";
 import { UnavailableError } from "../model/service-errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { onceFulfilled } from "../util/memoize.ts";
-import { addQuery, Conditions, labelTerms } from "./conditions.ts";
+import { addQuery, Conditions, labelTerms, needsLabel } from "./conditions.ts";
 import { openPool } from "./database.ts";
 import { migrate } from "./migrations.ts";
 
 const EXPIRED_AT_ONCE = 1000;
 const MAX_LABELS_LISTED = 10_000;
+const RUNS_WALKED_FOR_EACH = 100;
 const NEWEST_FIRST = "ORDER BY created_at DESC, uid DESC";
 
 /** A write that lands late must not replace the row of a later end. */
@@ -83,15 +84,14 @@ export class PostgresArchive implements ArchiveReader {
     return row && storedRunSchema.parse(JSON.parse((await promisify(gunzip)(row.run)).toString()));
   }
 
+  /**
+   * The planner takes a label to be spread evenly over time, and would walk every run by age for one that is no longer
+   * used. So that walk covers only the latest runs, and the labels' index finds the rest.
+   */
   async list(query: RunQuery, limit: number): Promise<StoredRun[]> {
-    const { sql, values } = addQuery(this.#ours(), query);
-    const rows = await this.#query(
-      `SELECT outline FROM (SELECT uid, created_at FROM wakeless_runs WHERE ${sql} ${NEWEST_FIRST} LIMIT ${limit}) AS page
-       JOIN wakeless_run_contents USING (uid) ${NEWEST_FIRST}`,
-      values,
-      z.object({ outline: z.string() }),
-    );
-    return rows.map(({ outline }) => storedRunSchema.parse(JSON.parse(outline)));
+    const horizon = needsLabel(query) ? await this.#horizonOf(query, limit * RUNS_WALKED_FOR_EACH) : undefined;
+    const latest = await this.#page({ ...query, createdAfter: horizon ?? query.createdAfter }, limit, "");
+    return horizon === undefined || latest.length === limit ? latest : this.#page(query, limit, "OFFSET 0");
   }
 
   /** The keys of all labels, or with `key` the values of that one. */
@@ -131,6 +131,30 @@ export class PostgresArchive implements ArchiveReader {
     const pool = this.#pool;
     this.#pool = this.#url = undefined;
     await pool?.end();
+  }
+
+  /** When the run was created that has so many newer than itself. */
+  async #horizonOf({ namespace, after, createdAfter }: RunQuery, count: number): Promise<number | undefined> {
+    const { sql, values } = addQuery(this.#ours(), { namespace, after, createdAfter });
+    const [row] = await this.#query(
+      `SELECT created_at AS at FROM wakeless_runs WHERE ${sql} ${NEWEST_FIRST} OFFSET ${count} LIMIT 1`,
+      values,
+      z.object({ at: z.date() }),
+    );
+    return row?.at.getTime();
+  }
+
+  /** With the fence, it finds all that match before it sorts them. */
+  async #page(query: RunQuery, limit: number, fence: "" | "OFFSET 0"): Promise<StoredRun[]> {
+    const { sql, values } = addQuery(this.#ours(), query);
+    const found = `SELECT uid, created_at FROM wakeless_runs WHERE ${sql} ${fence}`;
+    const rows = await this.#query(
+      `SELECT outline FROM (SELECT * FROM (${found}) AS found ${NEWEST_FIRST} LIMIT ${limit}) AS page
+       JOIN wakeless_run_contents USING (uid) ${NEWEST_FIRST}`,
+      values,
+      z.object({ outline: z.string() }),
+    );
+    return rows.map(({ outline }) => storedRunSchema.parse(JSON.parse(outline)));
   }
 
   #ours(): Conditions {

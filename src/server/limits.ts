@@ -13,7 +13,13 @@ export const LIMITS = {
   offset: 10_000,
   streams: { all: 2000, perCaller: 250 },
   downloads: { all: 64, perCaller: 16 },
+  /** Those whose sender is not known yet, since a signature needs the whole body. */
+  deliveries: { all: 128, perCaller: Infinity },
 } as const;
+
+const QUOTA_WORDS = { streams: "watches and logs", downloads: "downloads", deliveries: "unverified deliveries" };
+
+export type QuotaName = keyof typeof QUOTA_WORDS;
 
 /** Counts what is open at a time, so that one caller cannot take it all. */
 export class Quota {
@@ -22,8 +28,8 @@ export class Quota {
   readonly #byCaller = new Map<string, number>();
   #used = 0;
 
-  constructor(what: "streams" | "downloads") {
-    this.#what = what === "streams" ? "watches and logs" : what;
+  constructor(what: QuotaName) {
+    this.#what = QUOTA_WORDS[what];
     this.#limit = LIMITS[what];
   }
 

@@ -7,7 +7,7 @@ import { isDeeperThan } from "../model/manifest/data.ts";
 import { MAX_NESTING, TOO_DEEP } from "../model/manifest/limits.ts";
 import type { Session } from "../service/team/session.ts";
 import { messageOf } from "../util/errors.ts";
-import type { Quota } from "./limits.ts";
+import type { Quota, QuotaName } from "./limits.ts";
 
 export interface Env {
   Bindings: HttpBindings;
@@ -15,7 +15,7 @@ export interface Env {
     session: Session;
     /** Asks anew who the caller is, and rejects if their credential no longer holds. */
     signIn: () => Promise<Session>;
-    quotas: { readonly streams: Quota; readonly downloads: Quota };
+    quotas: Readonly<Record<QuotaName, Quota>>;
   };
 }
 
@@ -65,15 +65,22 @@ export async function readJson(call: Call, maxBytes: number): Promise<unknown> {
 }
 
 /** Aborted once the answer has been sent, or its reader has gone. */
-export function endOf({ env: { outgoing } }: Call): AbortSignal {
+export function endOf({ env: { incoming, outgoing } }: { env: HttpBindings }): AbortSignal {
   const end = new AbortController();
-  if (outgoing.destroyed) end.abort();
-  outgoing.once("close", () => end.abort());
+  const { socket } = incoming;
+  const abort = (): void => {
+    socket.off("close", abort);
+    end.abort();
+  };
+  // An answer that waits behind another on its connection hears nothing of that connection's end.
+  socket.setMaxListeners(0).once("close", abort);
+  outgoing.once("close", abort);
+  if (outgoing.destroyed || socket.destroyed) abort();
   return end.signal;
 }
 
 /** As `endOf`, for an answer that counts against a limit while it lasts. */
-export function hold(call: Call, quota: keyof Env["Variables"]["quotas"]): AbortSignal {
+export function hold(call: Call, quota: QuotaName): AbortSignal {
   const end = endOf(call);
   call.var.quotas[quota].take(call.var.session.claims.sub, end);
   return end;

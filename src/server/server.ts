@@ -12,6 +12,7 @@ import { messageOf } from "../util/errors.ts";
 import { sleep } from "../util/waiting.ts";
 import { type AppOptions, ASSET_TYPES, createApp } from "./app.ts";
 import { Quota } from "./limits.ts";
+import { endOf } from "./request.ts";
 
 /** cert-manager replaces the files weeks before the old certificate ends. */
 const CERTIFICATE_CHECK_MS = 60_000;
@@ -58,7 +59,11 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const files = Object.keys(ASSET_TYPES).map(
     async (name) => [name, await readFile(join(assetFolder, name), "utf8")] as const,
   );
-  const quotas = { streams: new Quota("streams"), downloads: new Quota("downloads") };
+  const quotas = {
+    streams: new Quota("streams"),
+    downloads: new Quota("downloads"),
+    deliveries: new Quota("deliveries"),
+  };
   const observed = healthAddress && (await import("./metrics.ts")).observe(site, quotas);
   const app = createApp({
     ...options,
@@ -74,7 +79,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   server.requestTimeout = REQUEST_TIMEOUT_MS;
   server.on("request", (request: http.IncomingMessage, response: http.ServerResponse) => {
     underWay++;
-    response.once("close", () => underWay--);
+    endOf({ env: { incoming: request, outgoing: response } }).addEventListener("abort", () => underWay--);
     void listener(request, response);
   });
   await once(server.listen(address), "listening");

@@ -1,7 +1,7 @@
 // An answer that goes on for long. It ends when its caller's credential does.
 import { once } from "node:events";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import { hasReason } from "../model/service-errors.ts";
+import { hasReason, UnavailableError } from "../model/service-errors.ts";
 import { sleep } from "../util/waiting.ts";
 import { SAFETY_HEADERS } from "./guards.ts";
 import type { Call } from "./request.ts";
@@ -18,6 +18,12 @@ export interface Framing {
   failure(error: unknown): string;
 }
 
+async function checkCaller({ var: { session, signIn } }: Call): Promise<void> {
+  const { name } = (await signIn()).principal;
+  if (name !== session.principal.name)
+    throw new UnavailableError(`you now act as ${name}. Connect again.`, { reason: "Forbidden" });
+}
+
 /** `end` is that of the request. The headers go out at once. */
 export function streamed(
   call: Call,
@@ -26,8 +32,8 @@ export function streamed(
   produce: (write: Write, signal: AbortSignal) => Promise<void>,
 ): Response {
   const { outgoing } = call.env;
-  const expiry = new AbortController();
-  const signal = AbortSignal.any([end, expiry.signal]);
+  const [expiry, done] = [new AbortController(), new AbortController()];
+  const signal = AbortSignal.any([end, expiry.signal, done.signal]);
   let drained: Promise<unknown> | undefined;
   const write: Write = async (text) => {
     if (signal.aborted || outgoing.write(text)) return;
@@ -37,8 +43,8 @@ export function streamed(
   };
   const keepChecking = async (): Promise<void> => {
     for (await sleep(HEARTBEAT_MS, signal); !signal.aborted; await sleep(HEARTBEAT_MS, signal)) {
-      if (framing.heartbeat && !outgoing.writableEnded) outgoing.write(framing.heartbeat);
-      await call.var.signIn().catch((error: unknown) => {
+      if (framing.heartbeat) outgoing.write(framing.heartbeat);
+      await checkCaller(call).catch((error: unknown) => {
         if (hasReason(error, "Unauthorized") || hasReason(error, "Forbidden")) expiry.abort(error);
       });
     }
@@ -49,6 +55,8 @@ export function streamed(
     .flushHeaders();
   void keepChecking();
   void produce(write, signal)
+    // What it has started may go on writing after it has failed.
+    .finally(() => done.abort())
     .then(() => expiry.signal.throwIfAborted())
     .then(
       () => outgoing.end(),

@@ -17,6 +17,11 @@ import { parseJsonAs } from "../util/json.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
+const pageSchema = z.object({
+  items: z.array(storedRunSchema),
+  metadata: z.object({ continue: z.string().optional() }),
+});
+
 /** It sees what the token's owner may. */
 class ServerArchive implements ArchiveReader {
   readonly #address: string;
@@ -33,16 +38,21 @@ class ServerArchive implements ArchiveReader {
       .parse(await this.#get(`/${encodeURIComponent(uid)}`, { ...name, shape: "record" }));
   }
 
-  async list({ namespace, selector, createdAfter, finishedBefore }: RunQuery, limit: number): Promise<StoredRun[]> {
+  /** A page of large runs is cut short, so there may be several. */
+  async list(query: RunQuery, limit: number, from?: string): Promise<StoredRun[]> {
+    const { namespace, selector, createdAfter, finishedBefore } = query;
     const list = await this.#get("", {
       namespace,
       "listOptions.labelSelector": formatSelector(selector),
       "listOptions.limit": String(limit),
+      "listOptions.continue": from,
       createdAfter: createdAfter === undefined ? undefined : exactTime(createdAfter),
       finishedBefore: finishedBefore === undefined ? undefined : exactTime(finishedBefore),
     });
     if (list === undefined) throw new UnavailableError(`${this.#address} is not a Wakeless server`);
-    return z.object({ items: z.array(storedRunSchema) }).parse(list).items;
+    const { items, metadata } = pageSchema.parse(list);
+    const hasMore = metadata.continue !== undefined && items.length < limit;
+    return hasMore ? [...items, ...(await this.list(query, limit - items.length, metadata.continue))] : items;
   }
 
   async close(): Promise<void> {}

@@ -36,7 +36,9 @@ function catalog(base: string, resource: string, bodyOf: (name: string) => objec
     [`POST ${base}`]: { rights: [create], body: bodyOf("created") },
     [`POST ${base}/lint`]: { rights: [], body: bodyOf("linted") },
     [`GET ${base}/:name`]: { rights: [get] },
-    ...Object.fromEntries(["", "/", "/:name"].map((end) => [`PUT ${base}${end}`, { rights: [get, update], body: bodyOf("kept") }])),
+    ...Object.fromEntries(
+      ["", "/", "/:name"].map((end) => [`PUT ${base}${end}`, { rights: [get, update], body: bodyOf("kept") }]),
+    ),
     [`DELETE ${base}/:name`]: { rights: [get, remove] },
   };
 }
@@ -48,7 +50,10 @@ const EVENT: Rule = { rights: ["list workfloweventbindings"], body: {} };
 export const RULES: Readonly<Record<string, Rule>> = {
   [`POST ${W}`]: { rights: ["create workflows"], body: { workflow: WORKFLOW } },
   [`POST ${W}/lint`]: { rights: [], body: { workflow: WORKFLOW } },
-  [`POST ${W}/submit`]: { rights: ["get workflowtemplates", "create workflows"], body: { resourceKind: "WorkflowTemplate", resourceName: "kept" } },
+  [`POST ${W}/submit`]: {
+    rights: ["get workflowtemplates", "create workflows"],
+    body: { resourceKind: "WorkflowTemplate", resourceName: "kept" },
+  },
   ...inAnyNamespace("/api/v1/workflows", { rights: LIST }),
   ...inAnyNamespace("/api/v1/workflow-events", { rights: ["watch workflows"] }),
   [`GET ${W}/:name`]: { rights: READ, run: "archived" },
@@ -56,7 +61,11 @@ export const RULES: Readonly<Record<string, Rule>> = {
   [`PUT ${W}/:name/terminate`]: { rights: STEER, run: "waiting" },
   [`PUT ${W}/:name/resume`]: { rights: STEER, run: "waiting" },
   [`PUT ${W}/:name/stop`]: { rights: STEER, run: "waiting" },
-  [`PUT ${W}/:name/set`]: { rights: STEER, run: "waiting", body: { nodeFieldSelector: "templateName=main", phase: "Succeeded" } },
+  [`PUT ${W}/:name/set`]: {
+    rights: STEER,
+    run: "waiting",
+    body: { nodeFieldSelector: "templateName=main", phase: "Succeeded" },
+  },
   [`PUT ${W}/:name/retry`]: { rights: STEER, run: "failed" },
   [`PUT ${W}/:name/resubmit`]: { rights: [...READ, "create workflows"], run: "archived" },
   [`DELETE ${W}/:name`]: { rights: [...READ, "delete workflows"], run: "waiting" },
@@ -68,7 +77,9 @@ export const RULES: Readonly<Record<string, Rule>> = {
   "GET /api/v1/cluster-workflow-templates": { rights: ["list clusterworkflowtemplates"] },
   ...catalog("/api/v1/cluster-workflow-templates", "clusterworkflowtemplates", template("ClusterWorkflowTemplate")),
   ...inAnyNamespace("/api/v1/cron-workflows", { rights: ["list cronworkflows"] }),
-  ...catalog("/api/v1/cron-workflows/:namespace", "cronworkflows", (name) => ({ cronWorkflow: argoObject("CronWorkflow", name, CRON_SPEC) })),
+  ...catalog("/api/v1/cron-workflows/:namespace", "cronworkflows", (name) => ({
+    cronWorkflow: argoObject("CronWorkflow", name, CRON_SPEC),
+  })),
   "PUT /api/v1/cron-workflows/:namespace/:name/suspend": { rights: ["get cronworkflows", "update cronworkflows"] },
   "PUT /api/v1/cron-workflows/:namespace/:name/resume": { rights: ["get cronworkflows", "update cronworkflows"] },
   ...inAnyNamespace("/api/v1/workflow-event-bindings", { rights: ["list workfloweventbindings"] }),
@@ -103,11 +114,14 @@ export const RULES: Readonly<Record<string, Rule>> = {
   "GET /api/check": { rights: LIST, refusal: 403 },
   // It notes each kind that the caller may not read, and shows the rest.
   "GET /api/audit": { rights: [] },
-  // What they send first comes of a list.
-  "GET /api/runs": { rights: LIST },
+  "GET /api/runs": { rights: ["watch workflows"] },
+  // What it sends first comes of a list.
   [`GET ${DASHBOARD}`]: { rights: LIST, run: "stored" },
   [`GET ${DASHBOARD}/uid`]: { rights: READ, run: "stored" },
-  [`GET ${DASHBOARD}/resources`]: { rights: [...READ, "list pods", "list persistentvolumeclaims", "list poddisruptionbudgets"], run: "stored" },
+  [`GET ${DASHBOARD}/resources`]: {
+    rights: [...READ, "list pods", "list persistentvolumeclaims", "list poddisruptionbudgets"],
+    run: "stored",
+  },
   [`GET ${DASHBOARD}/why`]: { rights: READ, run: "stored" },
   [`GET ${DASHBOARD}/step`]: { rights: READ, run: "stored", query: "step=:nodeId" },
   [`GET ${DASHBOARD}/logs`]: { rights: LOGS, run: "stored", query: "step=:nodeId" },

@@ -10,7 +10,7 @@ const signature = (body: string, secret: string) => `sha256=${createHmac("sha256
 /** The headers with which each sender proves a delivery, and names it. */
 const SENDERS = {
   github: (body, secret, id) => ({ "X-Hub-Signature-256": signature(body, secret), "X-GitHub-Delivery": id }),
-  gitlab: (_, secret, id) => ({ "X-Gitlab-Token": secret, "Idempotency-Key": id }),
+  gitlab: (_, secret, id) => ({ "X-Gitlab-Token": secret, "X-Hook-UUID": "as-secret", "Idempotency-Key": id }),
   bitbucket: (body, secret, id) => ({ "X-Hub-Signature": signature(body, secret), "X-Request-UUID": id }),
   bitbucketserver: (body, secret, id) => ({ "X-Hub-Signature": signature(body, secret), "X-Request-Id": id }),
 };
@@ -32,7 +32,12 @@ const ECHO = {
       container: {
         image: SHELL_IMAGE,
         command: ["printf", "%s\\n"],
-        args: ["{{inputs.parameters.message}}", "{{workflow.parameters.built}}", "{{workflow.annotations.note}}", "{{workflow.annotations.headers}}"],
+        args: [
+          "{{inputs.parameters.message}}",
+          "{{workflow.parameters.built}}",
+          "{{workflow.annotations.note}}",
+          "{{workflow.annotations.headers}}",
+        ],
       },
     },
   ],
@@ -43,7 +48,10 @@ export const WEBHOOK_OBJECTS = [
     apiVersion: "v1",
     kind: "Secret",
     metadata: { name: "argo-workflows-webhook-clients" },
-    stringData: { ...Object.fromEntries(ACCOUNTS.map((type) => [type, `type: ${type}\nsecret: of-${type}\n`])), empty: 'type: gitlab\nsecret: ""' },
+    stringData: {
+      ...Object.fromEntries(ACCOUNTS.map((type) => [type, `type: ${type}\nsecret: of-${type}\n`])),
+      empty: 'type: gitlab\nsecret: ""',
+    },
   },
   argoObject("WorkflowTemplate", "instant", INSTANT),
   argoObject("WorkflowTemplate", "fleeting", { ...INSTANT, ttlStrategy: { secondsAfterCompletion: 0 } }),
@@ -53,39 +61,66 @@ export const WEBHOOK_OBJECTS = [
   binding("pair.good", "instant"),
   binding("pair.bad", "absent"),
   binding("text", "echo", {
-    metadata: { name: '"text-" + payload.id', labels: { branch: "payload.ref" }, annotations: { note: "payload.message", headers: 'toJSON("x-gitlab-token" in metadata)' } },
+    metadata: {
+      name: '"text-" + payload.id',
+      labels: { branch: "payload.ref" },
+      annotations: {
+        note: "payload.message",
+        headers: 'toJSON("x-gitlab-token" in metadata || "x-hook-uuid" in metadata)',
+      },
+    },
     arguments: { parameters: [{ name: "message", valueFrom: { event: "payload.message" } }] },
   }),
 ];
 
 /** The server has `WEBHOOK_OBJECTS` in that namespace. `sender` has no credential, and `reader` may read all. */
 export function receivesWebhooks(site: () => { namespace: string; sender: Client; reader: Client }) {
-  function deliver(discriminator: string, payload: object | string, { type = "github", secret = `of-${type}`, id = randomUUID() } = {}) {
+  function deliver(
+    discriminator: string,
+    payload: object | string,
+    { type = "github", secret = `of-${type}`, id = randomUUID() } = {},
+  ) {
     const body = typeof payload === "string" ? payload : JSON.stringify(payload);
-    return site().sender.send("POST", `/api/v1/events/${site().namespace}/${discriminator}`, body, SENDERS[type](body, secret, id));
+    return site().sender.send(
+      "POST",
+      `/api/v1/events/${site().namespace}/${discriminator}`,
+      body,
+      SENDERS[type](body, secret, id),
+    );
   }
   async function runsOf(name: string) {
     const selector = `workflows.argoproj.io/workflow-event-binding=${name}`;
     return (await site().reader.get(`workflows/${site().namespace}?listOptions.labelSelector=${selector}`)).items;
   }
-  const runCount = (name: string, count: number) => waitFor(`${count} runs of ${name}`, async () => (await runsOf(name)).length >= count);
+  const runCount = (name: string, count: number) =>
+    waitFor(`${count} runs of ${name}`, async () => (await runsOf(name)).length >= count);
 
-  test.for(ACCOUNTS)("a delivery from %s starts one run however often it comes, and a forged one none", async (type) => {
-    const [id, push] = [randomUUID(), { ref: "main" }];
-    for (const secret of ["wrong", ""]) expect((await deliver(type, push, { type, secret })).status).toBe(401);
-    expect((await deliver(type, { ref: "skip" }, { type })).status).toBe(200);
-    const answers = await Promise.all([1, 2, 3].map(() => deliver(type, push, { type, id })));
-    expect(answers.map(({ status, body }) => [status, body])).toEqual([[200, {}], [200, {}], [200, {}]]);
-    await deliver(type, `payload=${encodeURIComponent(JSON.stringify(push))}`, { type });
-    await runCount(type, 2);
-    for (const run of await runsOf(type)) expect((await site().reader.settled(run)).status.phase).toBe("Succeeded");
-    expect((await runsOf(type)).map(({ metadata }) => metadata.labels["workflows.argoproj.io/creator"].endsWith(type))).toEqual([true, true]);
-  });
+  test.for(ACCOUNTS)(
+    "a delivery from %s starts one run however often it comes, and a forged one none",
+    async (type) => {
+      const [id, push] = [randomUUID(), { ref: "main" }];
+      for (const secret of ["wrong", ""]) expect((await deliver(type, push, { type, secret })).status).toBe(401);
+      expect((await deliver(type, { ref: "skip" }, { type })).status).toBe(200);
+      const answers = await Promise.all([1, 2, 3].map(() => deliver(type, push, { type, id })));
+      expect(answers.map(({ status, body }) => [status, body])).toEqual([
+        [200, {}],
+        [200, {}],
+        [200, {}],
+      ]);
+      await deliver(type, `payload=${encodeURIComponent(JSON.stringify(push))}`, { type });
+      await runCount(type, 2);
+      for (const run of await runsOf(type)) expect((await site().reader.settled(run)).status.phase).toBe("Succeeded");
+      expect(
+        (await runsOf(type)).map(({ metadata }) => metadata.labels["workflows.argoproj.io/creator"].endsWith(type)),
+      ).toEqual([true, true]);
+    },
+  );
 
   test("a delivery that comes again after its run has expired starts none", async () => {
     const { reader, namespace } = site();
     const id = randomUUID();
-    const noted = async () => (await reader.get(`workflow-event-bindings/${namespace}?namePattern=fleeting`)).items[0].metadata;
+    const noted = async () =>
+      (await reader.get(`workflow-event-bindings/${namespace}?namePattern=fleeting`)).items[0].metadata;
     expect((await deliver("fleeting", { ref: "main" }, { id })).status).toBe(200);
     const { resourceVersion, annotations } = await noted();
     const path = `/api/v1/workflows/${namespace}/fleeting-${annotations["wakeless.dev/deliveries"]}`;
@@ -98,7 +133,10 @@ export function receivesWebhooks(site: () => { namespace: string; sender: Client
     const id = randomUUID();
     for (const _ of [1, 2]) {
       const answer = await deliver("pair", { ref: "main" }, { id });
-      expect(answer).toMatchObject({ status: 500, body: { code: 13, message: expect.stringMatching(/"pair.bad".*"absent"/) } });
+      expect(answer).toMatchObject({
+        status: 500,
+        body: { code: 13, message: expect.stringMatching(/"pair.bad".*"absent"/) },
+      });
     }
     await runCount("pair.good", 1);
     expect(await runsOf("pair.good")).toHaveLength(1);
@@ -111,13 +149,17 @@ export function receivesWebhooks(site: () => { namespace: string; sender: Client
     const run = await reader.settled({ metadata: { namespace, name: "text-1" } });
     expect([run.status.phase, run.metadata.labels.branch], run.status.message).toEqual(["Succeeded", "main"]);
     const again = await reader.settled(await reader.change(run, "resubmit"));
-    for (const each of [run, again]) expect(await reader.logs(each)).toEqual([message, `<${message}>`, message, "false"]);
+    for (const each of [run, again])
+      expect(await reader.logs(each)).toEqual([message, `<${message}>`, message, "false"]);
     const clash = await deliver("text", { id: "1", ref: "main", message: "another" });
     expect(clash).toMatchObject({ status: 500, body: { message: expect.stringContaining("already exists") } });
   });
 
   test("a delivery that is too large, or is not JSON, is refused", async () => {
     expect((await deliver("github", " ".repeat(2 * 1024 * 1024 + 1))).status).toBe(413);
-    expect(await deliver("github", "ref=main")).toMatchObject({ status: 400, body: { message: expect.stringContaining("must be JSON") } });
+    expect(await deliver("github", "ref=main")).toMatchObject({
+      status: 400,
+      body: { message: expect.stringContaining("must be JSON") },
+    });
   });
 }

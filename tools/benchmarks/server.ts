@@ -81,7 +81,8 @@ async function plantArchived(url: string, namespace: string): Promise<void> {
          ARRAY(SELECT unnest(ARRAY[key, key || '=' || value]) FROM jsonb_each_text(labels)), at, at, at FROM runs
      )
      INSERT INTO wakeless_run_contents SELECT uid, $3::jsonb || jsonb_build_object(
-       'metadata', jsonb_build_object('namespace', $1::text, 'name', 'archived-' || n, 'uid', uid, 'labels', labels, 'creationTimestamp', at),
+       'metadata', jsonb_build_object('namespace', $1::text, 'name', 'archived-' || n, 'uid', uid,
+         'resourceVersion', '1', 'labels', labels, 'creationTimestamp', at),
        'spec', '{"entrypoint": "main"}'::jsonb,
        'status', jsonb_build_object('phase', 'Succeeded', 'startedAt', at, 'finishedAt', at)), repeat(uid, 24)::bytea FROM runs`,
     [namespace, archivedCount, TYPE],
@@ -111,14 +112,14 @@ async function watchesOfWorkflows(): Promise<number> {
 
 type Ask = (path: string, signal?: AbortSignal) => Promise<Response>;
 
-/** Each round asks for the next page, or for the first again once there would be no more. */
-async function timePages(ask: Ask, subject: string, path: string, selector = "", pages = 3): Promise<void> {
+/** With a filter each round asks for the first page, which costs most. Without, each asks for the next. */
+async function timePages(ask: Ask, subject: string, path: string, selector = ""): Promise<void> {
   const times: number[] = [];
   for (let [round, token] = [0, ""]; round < ROUNDS; round++) {
     const query = new URLSearchParams({
       "listOptions.limit": String(PAGE),
       "listOptions.labelSelector": selector,
-      "listOptions.continue": round % pages === 0 ? "" : token,
+      "listOptions.continue": selector ? "" : token,
     });
     const startedAt = performance.now();
     const text = await (await ask(`${path}?${query.toString()}`)).text();
@@ -177,17 +178,18 @@ try {
   await plantArchived(url, namespace);
 
   const live = `workflows/${namespace}`;
-  await timePages(ask, "A page of live runs", live, "", ROUNDS);
+  await timePages(ask, "A page of live runs", live);
   await timePages(ask, "  with a label that 5% have", live, "team=t7");
-  await timePages(ask, "A page of archived runs", "archived-workflows", "", ROUNDS);
+  await timePages(ask, "A page of archived runs", "archived-workflows");
   await timePages(ask, "  with a label that 5% have", "archived-workflows", "team=t7");
-  await timePages(ask, "  with a label that 200 have", "archived-workflows", "job=j7", 1);
+  await timePages(ask, "  with a label that 200 have", "archived-workflows", "job=j7");
   await timePages(ask, "  with a label that only the oldest 2% have", "archived-workflows", "era=old");
-  await timePages(ask, "  with two labels that 0.1% have, all old", "archived-workflows", "era=old,team=t7", 1);
+  await timePages(ask, "  with two labels that 0.1% have, all old", "archived-workflows", "era=old,team=t7");
   await timePages(ask, "  without a label that the newest 98% have", "archived-workflows", "era!=new");
-  await timePages(ask, "A page of both, with a label that no live run has", live, "job=j7", 1);
+  await timePages(ask, "A page of both, with a label that no live run has", live, "job=j7");
   await measureWatches(ask, namespace, watchesBefore);
-  const peak = (Number(/^VmHWM:\s*(\d+)/m.exec(await readFile(`/proc/${server.pid}/status`, "utf8"))?.[1]) * 1024) / 1e6;
+  const peak =
+    (Number(/^VmHWM:\s*(\d+)/m.exec(await readFile(`/proc/${server.pid}/status`, "utf8"))?.[1]) * 1024) / 1e6;
   report("The server's peak memory", peak, "MB", peak < TARGET.megabytes);
 } finally {
   server.signal("SIGTERM");

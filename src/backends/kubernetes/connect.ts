@@ -1,6 +1,7 @@
 // From a caller to a client with that caller's credentials, and from that client's failures to advice.
 import { ApiError, isUnserved } from "../../kube/api-error.ts";
 import { DEFAULT_REQUEST_TIMEOUT_MS, KubeClient } from "../../kube/client.ts";
+import type { TokenSource } from "../../kube/access/credentials.ts";
 import { HttpsTransport } from "../../kube/https-transport.ts";
 import { KubeconfigError, loadClusterAccess } from "../../kube/kubeconfig.ts";
 import type { Transport } from "../../kube/transport.ts";
@@ -41,7 +42,7 @@ export interface Cluster {
 
 export interface Connection extends Cluster {
   /** The same cluster for someone else, who has only this token. It shares the connections, and needs no closing. */
-  bearing(token: string): Cluster;
+  bearing(token: TokenSource): Cluster;
 }
 
 /** These become part of paths and selectors. */

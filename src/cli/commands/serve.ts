@@ -146,7 +146,10 @@ function checkFlags(flags: ServerFlags): void {
 async function doorOfCluster(site: ClusterSite, { authMode }: ServerFlags, sessionKey: Buffer): Promise<Door> {
   const modes = authMode ?? (site.sso ? ["client", "sso"] : ["client"]);
   if (modes.includes("sso") && !site.sso) throw new UsageError("--auth-mode sso needs `sso` in the configuration");
-  const settings = modes.includes("sso") ? site.sso : undefined;
+  const redirectUrl = site.sso?.redirectUrl;
+  if (modes.includes("sso") && !redirectUrl)
+    throw new UsageError("sso.redirectUrl: must be given, as /oauth2/callback at the address that browsers use");
+  const settings = modes.includes("sso") && site.sso && redirectUrl ? { ...site.sso, redirectUrl } : undefined;
   const sso = settings && new (await import("../../server/sign-in/oidc.ts")).SingleSignOn(site, settings, sessionKey);
   const takesTokens = modes.includes("client");
   await site.host.checkThatTokensCount();

@@ -19,12 +19,12 @@ export interface IncomingEvent {
   readonly payload: string;
 }
 
-/** GitLab sends its secret as it is. */
-const SECRET_HEADER = "x-gitlab-token";
+/** GitLab and Bitbucket send their secrets as they are. */
+const SECRET_HEADERS = new Set(["x-gitlab-token", "x-hook-uuid"]);
 
 /** Throws an `ExpressionError` if the payload is not JSON. */
 export function eventScope({ namespace, discriminator, headers, payload }: IncomingEvent, env: Environment): Scope {
-  const shown = Object.entries(headers).filter(([name]) => name.startsWith("x-") && name !== SECRET_HEADER);
+  const shown = Object.entries(headers).filter(([name]) => name.startsWith("x-") && !SECRET_HEADERS.has(name));
   const variables: Variables = new Map([
     ["namespace", namespace],
     ["discriminator", discriminator],

@@ -33,11 +33,12 @@ export function workflowVariables(record: RunRecord, spec: WorkflowSpec, env: En
   const { name, namespace, uid, labels = {}, annotations = {} } = record.run.metadata;
   const values = parameterValues(spec.arguments, record.status.evaluatedParameters);
   const parameters = parameterVariables("workflow.parameters", values);
+  // A binding may have filled them from its event.
+  const textOf = LABEL.eventBinding in labels ? asData : authored;
   const variables: Variables = new Map([
     ...parameters,
-    ...mapVariables("workflow.labels", labels),
-    // A binding may have filled them from its event.
-    ...mapVariables("workflow.annotations", annotations, LABEL.eventBinding in labels ? asData : authored),
+    ...mapVariables("workflow.labels", labels, textOf),
+    ...mapVariables("workflow.annotations", annotations, textOf),
     ...creationVariables(record.run.metadata.creationTimestamp),
   ]);
   variables
@@ -91,7 +92,7 @@ export function describeFailures(nodes: NodeTable, runName: string): string {
   return JSON.stringify(JSON.stringify(failures.length > 0 ? failures : null));
 }
 
-function mapVariables(prefix: string, entries: Record<string, string>, textOf = authored): Variables {
+function mapVariables(prefix: string, entries: Record<string, string>, textOf: typeof authored): Variables {
   const sorted = Object.entries(entries)
     .filter(([key]) => !BOOKKEEPING.has(key))
     .toSorted(([a], [b]) => (a < b ? -1 : 1));

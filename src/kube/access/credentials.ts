@@ -16,6 +16,9 @@ export type AuthOptions = Pick<
   readonly headers: OutgoingHttpHeaders;
 };
 
+/** It is asked as often as a file would be read again. */
+export type TokenSource = () => Promise<string>;
+
 interface CachedAuth {
   readonly auth: AuthOptions;
   readonly expiresAt: number;
@@ -25,20 +28,22 @@ export class Credentials {
   readonly #context: string;
   readonly #cluster: ClusterEntry;
   readonly #user: UserEntry;
+  readonly #token: TokenSource | undefined;
   #cached: CachedAuth | undefined;
   /** A burst of requests must not start a credential plugin once for each. */
   #pending: Promise<CachedAuth> | undefined;
   #provider: Promise<() => Promise<OutgoingHttpHeaders>> | undefined;
 
-  constructor(context: string, cluster: ClusterEntry, user: UserEntry) {
+  constructor(context: string, cluster: ClusterEntry, user: UserEntry, token?: TokenSource) {
+    this.#token = token;
     this.#context = context;
     this.#cluster = cluster;
     this.#user = user;
   }
 
   /** For the same cluster, with this token and nothing else of the user's. */
-  bearing(token: string): Credentials {
-    return new Credentials(this.#context, this.#cluster, { token });
+  bearing(token: TokenSource): Credentials {
+    return new Credentials(this.#context, this.#cluster, {}, token);
   }
 
   async get(): Promise<AuthOptions> {
@@ -65,7 +70,7 @@ export class Credentials {
     const user = this.#user;
     const written = user.tokenFile === undefined ? user.token : readFileSync(user.tokenFile, "utf8").trim();
     const issued = user.exec && !written ? await runExecPlugin(user.exec, cluster) : undefined;
-    const token = written || issued?.token;
+    const token = written || issued?.token || (await this.#token?.());
     const auth = {
       ca: readPem(cluster["certificate-authority-data"], cluster["certificate-authority"]),
       // kubectl takes an intermediate for an authority.

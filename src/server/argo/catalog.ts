@@ -11,6 +11,7 @@ import {
   suspendSchedule,
 } from "../../service/team/catalog.ts";
 import { checked } from "../request.ts";
+import { deleteAsAsked, deletionSchema } from "./deletion.ts";
 import { count, labelSelector } from "./lists.ts";
 import { anObject, NOTHING, type Route, route } from "./route.ts";
 import { createOptionsField } from "./workflows.ts";
@@ -79,11 +80,20 @@ function routesOf(kind: CatalogKind, base: string, field: "template" | "cronWork
       },
     ),
     route(
-      { id: `Delete${kind}`, method: "DELETE", path: one, summary: `Delete a ${kind}`, reply: NOTHING },
-      async ({ session, call }) => {
+      {
+        id: `Delete${kind}`,
+        method: "DELETE",
+        path: one,
+        summary: `Delete a ${kind}`,
+        query: deletionSchema,
+        reply: NOTHING,
+      },
+      async ({ session, call, query }) => {
         const name = nameIn(kind, call.req.param());
-        await session.catalog.delete(name, (await findInCatalog(session, name)).metadata.uid);
-        return {};
+        const { metadata } = await findInCatalog(session, name);
+        return deleteAsAsked(session, pluralOf(kind), metadata, query, () =>
+          session.catalog.delete(name, metadata.uid),
+        );
       },
     ),
   ];

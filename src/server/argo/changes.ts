@@ -10,6 +10,7 @@ import type { Session } from "../../service/team/session.ts";
 import { parseJsonAs } from "../../util/json.ts";
 import { parsed } from "../../util/parsed.ts";
 import { pinnedName } from "../../util/reference.ts";
+import { deleteAsAsked, deletionSchema } from "./deletion.ts";
 import { notImplemented } from "./replies.ts";
 import { NOTHING, queryFlag, type Route, route, unlessBlank } from "./route.ts";
 import { parametersField, WORKFLOWS } from "./workflows.ts";
@@ -115,13 +116,14 @@ export const changeRoutes: Route[] = [
       method: "DELETE",
       path: `${WORKFLOWS}/{name}`,
       summary: "Delete a run, and all that it has made",
-      query: z.object({ force: queryFlag }),
+      query: deletionSchema.extend({ force: queryFlag }),
       reply: NOTHING,
     },
     async ({ session, path, query }) => {
       const { run, runs } = await findLiveRun(session, path);
-      await runs.changeOne(pinnedName(run.metadata), { change: "delete" }, query);
-      return {};
+      return deleteAsAsked(session, "workflows", run.metadata, query, () =>
+        runs.changeOne(pinnedName(run.metadata), { change: "delete" }, { force: query.force }),
+      );
     },
   ),
 ];

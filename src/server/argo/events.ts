@@ -5,7 +5,7 @@ import { deliver } from "../../service/team/events.ts";
 import type { Session, Site } from "../../service/team/session.ts";
 import type { Logger } from "../../util/logger.ts";
 import { LIMITS } from "../limits.ts";
-import { readBody, textOf } from "../request.ts";
+import { endOf, readBody, textOf } from "../request.ts";
 import { tokenOf } from "../sign-in/sign-in.ts";
 import { senderOf } from "../sign-in/webhooks.ts";
 import { NOTHING, type Route } from "./route.ts";
@@ -22,10 +22,13 @@ export function eventRoute(site: Site, log: Logger): Route {
     async handle(call) {
       const { namespace = "", discriminator = "" } = call.req.param();
       const known = tokenOf(call) === undefined ? undefined : await call.var.signIn();
+      const verified = new AbortController();
+      if (!known) call.var.quotas.deliveries.take("", AbortSignal.any([endOf(call), verified.signal]));
       const [headers, body] = [call.req.header(), await readBody(call, LIMITS.eventBytes)];
       // The operator may let callers in who have no credential at all.
       const orAnyone = (refusal: unknown): Promise<Session> => call.var.signIn().catch(() => Promise.reject(refusal));
       const session = known ?? (await senderOf(site, namespace, { headers, body }, log).catch(orAnyone));
+      verified.abort();
       const faults = await deliver(session, { namespace, discriminator, headers, payload: payloadOf(textOf(body)) });
       if (faults.length === 0) return {};
       log.warn({ namespace, faults }, "an event was not delivered in full");

@@ -10,7 +10,7 @@ import { LIMITS } from "../limits.ts";
 import type { Call } from "../request.ts";
 import { Fields } from "./fields.ts";
 
-const FIELD_TERM = /^\s*(?<field>[\w.]+)\s*(?<sign>==?|!=|<|>)\s*(?<value>.*?)\s*$/;
+const FIELD_TERM = /^(?<field>[\w.]+)\s*(?<sign>==?|!=|<|>)\s*(?<value>.*)$/s;
 const FIELD_FORMS = "metadata.name=, metadata.namespace=, either with !=, spec.startedAt< or spec.startedAt>";
 const CURSOR = /^(?<createdAt>\d{1,15})_(?<uid>[\w-]{1,128})$/;
 
@@ -21,7 +21,7 @@ export const time = parsed(timeOf, "must be a time such as 2030-01-31T09:00:00Z"
 export const count = z.coerce.number().int().nonnegative().optional();
 
 function parseFieldTerm(term: string): RunQuery | undefined {
-  const { field, sign, value = "" } = FIELD_TERM.exec(term)?.groups ?? {};
+  const { field, sign, value = "" } = FIELD_TERM.exec(term.trim())?.groups ?? {};
   const isEquality = sign !== "<" && sign !== ">" && namePart.safeParse(value).success;
   if (field === "metadata.name" && isEquality)
     return { name: { filter: sign === "!=" ? "NotEquals" : "Exact", text: value } };

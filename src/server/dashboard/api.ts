@@ -4,11 +4,12 @@ import { HTTPException } from "hono/http-exception";
 import * as z from "zod";
 import type { ChangeRequest } from "../../model/run/actions.ts";
 import type { NodeStatus, StoredRun } from "../../model/run/stored-run.ts";
-import type { RunName } from "../../model/run/summary.ts";
+import type { RunName, RunSummary } from "../../model/run/summary.ts";
 import { resumptionSchema } from "../../model/run/suspension.ts";
 import { nodesAround } from "../../model/run/teardown-nodes.ts";
 import { timeOf } from "../../model/time.ts";
 import type { RunService } from "../../service/run-service.ts";
+import { watchSummaries } from "../../service/team/listing.ts";
 import type { Session } from "../../service/team/session.ts";
 import { messageOf } from "../../util/errors.ts";
 import { pinnedName, splitReference } from "../../util/reference.ts";
@@ -59,6 +60,12 @@ function runsOf({ var: { session } }: Call): RunService {
   const runs = services.get(session.principal) ?? session.runsIn(undefined);
   services.set(session.principal, runs);
   return runs;
+}
+
+/** A team shares one watch. Whoever has the process to themselves also hears when the cluster cannot be reached. */
+function watchList(call: Call, signal: AbortSignal): AsyncIterable<RunSummary[]> {
+  const { session } = call.var;
+  return session.principal === session.site.host.own ? runsOf(call).watchList(signal) : watchSummaries(session, signal);
 }
 
 function nodeOf(run: StoredRun, id = ""): NodeStatus {
@@ -130,7 +137,7 @@ export function createDashboardApi({ signedIn, ways, scopeFlags }: DashboardOpti
       if (!audit) throw new HTTPException(404, { message: "the audit needs a cluster" });
       return call.json(viewOfAudit(await audit(), scopeFlags));
     })
-    .get("/runs", (call) => frames(call, (signal) => listsOf(paced(runsOf(call).watchList(signal)))))
+    .get("/runs", (call) => frames(call, (signal) => listsOf(paced(watchList(call, signal)))))
     .get(RUN, (call) => {
       const name = nameIn(call);
       return frames(call, (signal) => updatesOf(paced(runsOf(call).watch(name, signal))));

@@ -37,6 +37,7 @@ const claimsSchema = z.object({
 });
 const attemptSchema = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), destination: z.string() });
 
+type Settings = SsoSettings & { readonly redirectUrl: string };
 type Purpose = "attempt" | "session";
 
 /** Only a page of this server, whatever a browser would make of the text. */
@@ -56,7 +57,7 @@ function describeFailure(error: unknown): string {
 
 export class SingleSignOn {
   readonly #site: ClusterSite;
-  readonly #settings: SsoSettings;
+  readonly #settings: Settings;
   readonly #key: Uint8Array;
   readonly #provider = new LRUCache({ max: 1, ttl: PROVIDER_LIFETIME_MS, fetchMethod: () => this.#discover() });
   readonly #accounts = new LRUCache({
@@ -65,7 +66,7 @@ export class SingleSignOn {
     fetchMethod: () => this.#site.host.serviceAccounts(),
   });
 
-  constructor(site: ClusterSite, settings: SsoSettings, key: Buffer) {
+  constructor(site: ClusterSite, settings: Settings, key: Buffer) {
     this.#site = site;
     this.#settings = settings;
     this.#key = createHash("sha256").update(key).digest();

@@ -66,16 +66,19 @@ async function dispatch(session: Session, stored: CatalogObject, event: Incoming
 
   const { generateName = "", name = generateName.slice(0, MAX_RUN_NAME_LENGTH - DIGEST_LENGTH) + digest } =
     run.metadata;
+  const key = { kind: "WorkflowEventBinding", namespace, name: stored.metadata.name } as const;
   const overrides = { name, annotations: { [ANNOTATION.delivery]: digest } };
   await createRun(session, run, { namespace, overrides }).catch(async (error: unknown) => {
     if (!hasReason(error, "Conflict")) throw error;
-    // A name that the binding has chosen may be another run's.
+    // A name that the binding has chosen may be another run's, and a busy quota answers with a conflict too.
     const own = new Session(session.site, session.site.host.own);
-    const namesake = run.metadata.name === undefined ? undefined : await own.runsIn(namespace).get({ namespace, name });
-    if (run.metadata.name !== undefined && namesake?.metadata.annotations?.[ANNOTATION.delivery] !== digest)
-      throw error;
+    const namesake = await own.runsIn(namespace).get({ namespace, name });
+    if (namesake?.metadata.annotations?.[ANNOTATION.delivery] === digest) return;
+    // The first run may have expired just now.
+    const latest = await own.catalog.get(key);
+    if (!latest || !deliveriesOf(latest).includes(digest)) throw error;
   });
-  await note(session, { kind: "WorkflowEventBinding", namespace, name: stored.metadata.name }, digest);
+  await note(session, key, digest);
 }
 
 /** Resolves once every run is stored, to what went wrong. A binding that fails keeps no other back. */

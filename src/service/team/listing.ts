@@ -3,9 +3,10 @@ import { toArgoRun } from "../../model/record/argo-status.ts";
 import { isArchivedCopy } from "../../model/run/archived.ts";
 import { headingOf, newestFirst, type Position, type RunQuery } from "../../model/run/query.ts";
 import type { StoredRun } from "../../model/run/stored-run.ts";
+import { type RunSummary, summarize } from "../../model/run/summary.ts";
 import { messageOf } from "../../util/errors.ts";
 import { splitReference } from "../../util/reference.ts";
-import type { RunChange } from "./run-index.ts";
+import type { IndexedRun, RunChange } from "./run-index.ts";
 import { findRun, resolveLatest } from "./runs.ts";
 import type { Session } from "./session.ts";
 
@@ -66,6 +67,24 @@ export async function listRuns(session: Session, wanted: RunQuery, limit: number
     gap = messageOf(error);
   }
   return { runs: runs.sort(newestFirst).slice(0, limit), version, gap };
+}
+
+const summaries = new WeakMap<IndexedRun, RunSummary>();
+
+/** All the live runs, newest first, and again after each change. */
+export async function* watchSummaries(session: Session, signal: AbortSignal): AsyncGenerator<RunSummary[]> {
+  const { index } = session.site;
+  const summaryOf = (run: IndexedRun): RunSummary => {
+    const summary = summaries.get(run) ?? summarize(index.unpack(run, { withNodes: run.finishedAt === undefined }));
+    summaries.set(run, summary);
+    return summary;
+  };
+  const query = await scoped(session, "watch", {});
+  await index.ready();
+  for await (const _ of index.watch(query, index.version, signal)) {
+    await scoped(session, "watch", query);
+    yield index.select(query).map(summaryOf);
+  }
 }
 
 export interface Watch {

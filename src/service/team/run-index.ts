@@ -9,7 +9,7 @@ import { Bell, sleep } from "../../util/waiting.ts";
 
 const LISTING_PATIENCE_MS = 10_000;
 const POLL_MS = 100;
-/** A watch can be resumed for as long as no more runs than this have gone. */
+/** A watch can be resumed, or left unread, for as long as no more runs than this have gone. */
 const MAX_DEPARTURES_KEPT = 1000;
 
 export interface IndexedRun extends RunHeading {
@@ -109,6 +109,7 @@ export class RunIndex implements FeedListener {
       const [was, is] = [before !== undefined && matchesQuery(query, before), isThere && matchesQuery(query, run)];
       if (!was && !is) return;
       pending.set(run.uid, { type: !is ? "DELETED" : was && earlier !== "ADDED" ? "MODIFIED" : "ADDED", run });
+      if (pending.size > this.size + MAX_DEPARTURES_KEPT) this.#watchers.delete(watcher);
       bell.ring();
     };
     const isMissed = (run: IndexedRun): boolean => run.version > since && matchesQuery(query, run);
@@ -122,6 +123,7 @@ export class RunIndex implements FeedListener {
           .map((run): RunChange => ({ type: run.firstVersion > since ? "ADDED" : "MODIFIED", run })),
       ];
       for (await bell.heard(signal); !signal.aborted; await bell.heard(signal)) {
+        if (!this.#watchers.has(watcher)) throw new UsageError("this watch has fallen too far behind. List again.");
         const changes = [...pending.values()];
         pending.clear();
         yield changes;

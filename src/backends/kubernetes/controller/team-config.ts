@@ -35,7 +35,8 @@ export const ssoSchema = z.strictObject({
   issuerAlias: z.string().optional(),
   clientId: secretKey,
   clientSecret: secretKey,
-  redirectUrl: address,
+  /** Argo can do without. Only a server asks for it, so that its absence stops no controller. */
+  redirectUrl: address.optional(),
   scopes: z.array(z.string()).optional(),
   /** In milliseconds. */
   sessionExpiry: parsed((text) => atLeast(1000, parseDuration(text)), "must be a duration such as 10h").prefault(

@@ -3,6 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import type { PostgresArchive } from "../../../archive/postgres-archive.ts";
+import type { TokenSource } from "../../../kube/access/credentials.ts";
 import { hasStatus, isNotFound } from "../../../kube/api-error.ts";
 import { SECRETS, SELF_REVIEWS, SERVICE_ACCOUNTS } from "../../../kube/resources.ts";
 import type { CatalogObject } from "../../../model/catalog.ts";
@@ -56,8 +57,8 @@ export class ClusterHost implements Host {
   readonly #connection: Connection;
   readonly #guest: ClusterCaller;
   readonly #events: EventRecorder;
-  /** By a digest of the token. */
-  readonly #callers = new LRUCache<string, Principal, string>({
+  /** By a digest of the token, or by the account. */
+  readonly #callers = new LRUCache<string, Principal, TokenSource>({
     max: MAX_CALLERS_KEPT,
     ttl: REVIEW_LIFETIME_MS,
     ignoreFetchAbort: true,
@@ -86,16 +87,20 @@ export class ClusterHost implements Host {
 
   /** Rejects unless the API server knows the token. */
   signIn(token: string): Promise<Principal> {
-    return this.#callers.forceFetch(createHash("sha256").update(token).digest("hex"), { context: token });
+    return this.#callers.forceFetch(createHash("sha256").update(token).digest("hex"), { context: async () => token });
   }
 
+  /** Its token is renewed, since a watch may outlast one. */
   async actAs(account: ServiceAccount): Promise<Principal> {
-    return this.signIn(await this.#tokens.forceFetch(`${account.namespace}/${account.name}`, { context: account }));
+    const key = `${account.namespace}/${account.name}`;
+    const token: TokenSource = () => this.#tokens.forceFetch(key, { context: account });
+    await token();
+    return this.#callers.forceFetch(key, { context: token });
   }
 
   /** A proxy on the way to the API server may add credentials of its own, which every caller would then have. */
   async checkThatTokensCount(): Promise<void> {
-    const refusal = await this.#identify(randomBytes(24).toString("hex")).catch((error: unknown) => error);
+    const refusal = await this.#identify(async () => randomBytes(24).toString("hex")).catch((error: unknown) => error);
     if (hasReason(refusal, "Unauthorized")) return;
     if (refusal instanceof Error) throw refusal;
     const { server } = this.#connection;
@@ -146,7 +151,7 @@ export class ClusterHost implements Host {
     await this.archive?.close();
   }
 
-  async #identify(token: string): Promise<Principal> {
+  async #identify(token: TokenSource): Promise<Principal> {
     const cluster: Cluster = this.#connection.bearing(token);
     const review = await cluster.client.create({ resource: SELF_REVIEWS }, {}).catch((error: unknown) => {
       // An API server that lets strangers in takes a token that it cannot parse for none, and refuses this request.
