@@ -171,15 +171,13 @@ describe.runIf(onTestCluster)("a server's callers", () => {
   });
 
   test("the dashboard's list follows the runs", async () => {
-    const departure = new AbortController();
-    const response = await (
-      await callerWith(["watch workflows"])
-    ).open("GET", "/api/runs", undefined, {}, departure.signal);
+    const caller = await callerWith(["watch workflows"]);
+    const body = Readable.fromWeb((await caller.open("GET", "/api/runs")).body);
     await cluster.create(argoObject("Workflow", "followed", GATE));
-    for await (const line of createInterface(Readable.fromWeb(response.body))) {
+    for await (const line of createInterface(body)) {
       const runs = JSON.parse(line).value;
       expect(runs).toContainEqual(expect.objectContaining({ name: stored.metadata.name, phase: "Succeeded" }));
-      if (runs.some(({ name, isSuspended }) => name === "followed" && isSuspended)) return departure.abort();
+      if (runs.some(({ name, isSuspended }) => name === "followed" && isSuspended)) return void body.destroy();
     }
     throw new Error("the list ended");
   });
