@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Credentials } from "../src/kube/access/credentials.ts";
+import { Credentials } from "../../src/kube/access/credentials.ts";
 
 test("a caller's credentials have nothing of the user's, and ask for their token again as time passes", async () => {
   vi.useFakeTimers();
