@@ -49,21 +49,22 @@ export function byteStream(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Arr
 }
 
 /** Exactly the bytes that `stats` counted, from the very file that it describes. */
-export async function* contentOf({ path, name, stats }: TreeEntry): AsyncGenerator<Buffer> {
+export async function* contentOf(
+  { path, name, stats }: TreeEntry,
+  { reusesBuffer = false } = {},
+): AsyncGenerator<Buffer> {
   const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     const { ino, dev } = await file.stat();
     let bytes = 0;
-    if (ino === stats.ino && dev === stats.dev && stats.size > 0) {
-      const chunks: AsyncIterable<Buffer> = file.createReadStream({
-        end: stats.size - 1,
-        autoClose: false,
-        highWaterMark: READ_BYTES,
-      });
-      for await (const chunk of chunks) {
-        bytes += chunk.length;
-        yield chunk;
-      }
+    let buffer: Buffer | undefined;
+    while (ino === stats.ino && dev === stats.dev && bytes < stats.size) {
+      const length = Math.min(READ_BYTES, stats.size - bytes);
+      buffer = (reusesBuffer && buffer) || Buffer.allocUnsafe(length);
+      const { bytesRead } = await file.read(buffer, 0, length, bytes);
+      if (bytesRead === 0) break;
+      bytes += bytesRead;
+      yield buffer.subarray(0, bytesRead);
     }
     if (bytes !== stats.size) throw new Error(`${name || "the file"} changed while it was being read`);
   } finally {

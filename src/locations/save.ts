@@ -49,7 +49,12 @@ async function fileAt(path: string): Promise<TreeEntry> {
 }
 
 function plain(file: TreeEntry): Content {
-  return { open: () => byteStream(contentOf(file)), size: file.stats.size, isSizeExact: true };
+  return {
+    open: () => byteStream(contentOf(file)),
+    scan: () => contentOf(file, { reusesBuffer: true }),
+    size: file.stats.size,
+    isSizeExact: true,
+  };
 }
 
 function holding(bytes: Buffer): Content {

@@ -67,9 +67,13 @@ function timeRun(side: "inputs" | "outputs", key: string, script: string): Promi
 async function round(name: string, number: number): Promise<Record<string, [ours: number, theirs: number]>> {
   const [source, copy] = [join(folder, name), join(folder, "copy")];
   const [key, remote] = [`ours-${number}/${name}`, `:s3:${store.s3.bucket}/theirs-${number}/${name}`];
+  // A step's output is in the page cache, and rclone drops from there what it has read.
+  const warm = (): Promise<string> => outputOf("sh", ["-c", 'find "$0" -type f -exec cat {} + >/dev/null', source]);
+  await warm();
   const theirUpload = await seconds(rclone, ["copyto", source, remote]);
   const theirDownload = await seconds(rclone, ["copyto", remote, copy]);
   await outputOf(rclone, ["purge", `:s3:${store.s3.bucket}/theirs-${number}`], { env });
+  await warm();
   const upload = await timeRun("outputs", key, `mv '${source}' data`);
   const download = await timeRun("inputs", key, `mv data '${source}'`);
   await outputOf(rclone, ["purge", `:s3:${store.s3.bucket}/ours-${number}`], { env });

@@ -7,6 +7,8 @@ import type { Content } from "./store.ts";
 /** S3 and OSS tell no checksum that holds for every object, so ours goes into the metadata under this name. */
 export const CRC_METADATA = "wakeless-crc32";
 
+export const CHANGED = "it changed while it was being read";
+
 export interface Checksum {
   update(bytes: Buffer): void;
   text(): string;
@@ -52,6 +54,6 @@ export async function measured(content: Content, create: () => Checksum): Promis
   const first = create();
   for await (const chunk of content.open() as AsyncIterable<Buffer>) first.update(chunk);
   const checksum = first.text();
-  const open = (): Readable => verified(content.open(), create(), checksum, "it changed while it was being read");
-  return { ...content, open, checksum };
+  const open = (): Readable => verified(content.open(), create(), checksum, CHANGED);
+  return { open, size: content.size, isSizeExact: content.isSizeExact, checksum };
 }

@@ -4,6 +4,8 @@ import type { TransferContext } from "../context.ts";
 export interface Content {
   /** Called again for each try. */
   open(): Readable;
+  /** The same bytes, in chunks that hold only until the next is asked for. It spares the garbage collector. */
+  scan?(): AsyncIterable<Buffer>;
   /** Exact, or else a rough upper bound. */
   readonly size: number;
   readonly isSizeExact: boolean;

@@ -1,11 +1,11 @@
 // Uploads of any size in bounded memory: a small object in one request, and a large one in parts.
-import { addAbortSignal, type Readable } from "node:stream";
+import { addAbortSignal } from "node:stream";
 import type { ArtifactLocation } from "../../model/manifest/schema/artifacts.ts";
 import { forEachAtOnce } from "../../util/at-once.ts";
 import type { TransferContext } from "../context.ts";
 import { StoreError, TransientError } from "../errors.ts";
 import { withRetries } from "../retries.ts";
-import { checksumOf, CRC_METADATA, crcChecksum, md5Checksum, measured } from "./checksum.ts";
+import { CHANGED, checksumOf, CRC_METADATA, crcChecksum, md5Checksum } from "./checksum.ts";
 import { type Content, markFor } from "./store.ts";
 
 const MIB = 1024 * 1024;
@@ -64,15 +64,17 @@ export async function upload<Receipt>(
     Math.ceil(content.size / PLANNED_PARTS / MIB) * MIB,
   );
   const metadata = markFor(context);
-  // An archive has a checksum of its own, and is too costly to make twice.
-  if (uploader.needsCrc && content.isSizeExact && content.size > partBytes) {
-    const file = content;
-    const { checksum, ...rest } = await measured({ ...file, open: () => stoppable(file.open(), signal) }, crcChecksum);
-    [content, metadata[CRC_METADATA]] = [rest, checksum];
-  }
-  const body = stoppable(content.open(), signal);
+  const spares: Buffer[] = [];
+  const bufferBytes = content.isSizeExact ? Math.min(partBytes, content.size || 1) : partBytes;
+  const parts = partsOf(chunksOf(content, signal), () => spares.pop() ?? Buffer.allocUnsafe(bufferBytes));
   try {
-    const parts = partsOf(body, partBytes);
+    // An archive has a checksum of its own, and is too costly to make twice.
+    const sent = uploader.needsCrc && content.isSizeExact && content.size > partBytes ? crcChecksum() : undefined;
+    if (sent) {
+      const whole = crcChecksum();
+      for await (const chunk of chunksOf(content, signal)) whole.update(chunk);
+      metadata[CRC_METADATA] = whole.text();
+    }
     const { value: first } = await parts.next();
     if (!first) return;
     if (first.isLast) {
@@ -83,6 +85,7 @@ export async function upload<Receipt>(
     const parted = await uploader.begin(metadata);
     async function* observed(head: Part): AsyncGenerator<Part> {
       for (let part: Part | void = head; part; { value: part } = await parts.next()) {
+        sent?.update(part.bytes);
         parted.observe?.(part);
         yield part;
       }
@@ -92,7 +95,9 @@ export async function upload<Receipt>(
       // Each is tried again by itself, so that a large upload goes on from where an outage found it.
       await forEachAtOnce(observed(first), uploader.isSequential ? 1 : PARTS_AT_ONCE, async (part) => {
         receipts[part.number - 1] = await withRetries(location, context, () => parted.send(part));
+        if (!part.isLast) spares.push(part.bytes);
       });
+      if (sent && sent.text() !== metadata[CRC_METADATA]) throw new Error(CHANGED);
       await withRetries(location, context, () => parted.complete(receipts));
     } catch (error) {
       await parted.discard().catch(() => {});
@@ -101,31 +106,35 @@ export async function upload<Receipt>(
   } catch (error) {
     throw signal?.aborted ? new Error("the upload was stopped", { cause: error }) : error;
   } finally {
-    body.destroy();
+    await parts.return();
   }
 }
 
-function stoppable(stream: Readable, signal: AbortSignal | undefined): Readable {
-  return signal ? addAbortSignal(signal, stream) : stream;
+async function* chunksOf(content: Content, signal: AbortSignal | undefined): AsyncGenerator<Buffer, void> {
+  const chunks: AsyncIterable<Buffer> =
+    content.scan?.() ?? (signal ? addAbortSignal(signal, content.open()) : content.open());
+  for await (const chunk of chunks) {
+    signal?.throwIfAborted();
+    yield chunk;
+  }
 }
 
-/** At least one, and only the last is smaller than `partBytes`. */
-async function* partsOf(body: AsyncIterable<Buffer>, partBytes: number): AsyncGenerator<Part, void> {
-  let held: Buffer[] = [];
-  let [heldBytes, number] = [0, 0];
-  const partOf = (bytes: Buffer, isLast: boolean): Part => {
-    const offset = partBytes * number++;
+/** At least one. Each but the last fills a buffer. */
+async function* partsOf(chunks: AsyncIterable<Buffer>, takeBuffer: () => Buffer): AsyncGenerator<Part, void> {
+  let [buffer, filled, number] = [takeBuffer(), 0, 0];
+  const partOf = (isLast: boolean): Part => {
+    const [bytes, offset] = [buffer.subarray(0, filled), buffer.length * number++];
     return { bytes, md5: checksumOf(bytes, md5Checksum()), number, offset, isLast };
   };
-  for await (let chunk of body) {
-    while (heldBytes + chunk.length > partBytes) {
-      const room = partBytes - heldBytes;
-      const bytes = Buffer.concat([...held, chunk], partBytes);
-      [held, heldBytes, chunk] = [[], 0, chunk.subarray(room)];
-      yield partOf(bytes, false);
+  for await (const chunk of chunks) {
+    for (let taken = 0; taken < chunk.length;) {
+      if (filled === buffer.length) {
+        yield partOf(false);
+        [buffer, filled] = [takeBuffer(), 0];
+      }
+      const copied = chunk.copy(buffer, filled, taken);
+      [filled, taken] = [filled + copied, taken + copied];
     }
-    held.push(chunk);
-    heldBytes += chunk.length;
   }
-  yield partOf(Buffer.concat(held), true);
+  yield partOf(true);
 }
