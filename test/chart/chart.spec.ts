@@ -127,6 +127,8 @@ test.concurrent(
       spec: parse(readFileSync("charts/wakeless/alerts.yaml", "utf8")),
     });
     await expect(render("wakeless", { image: "" })).rejects.toThrow("set `image`");
+    const archive = { url: "postgres://me:secret@db/runs" };
+    await expect(render("wakeless", { config: { archive } })).rejects.toThrow("has a password");
     await expect(render("wakeless", { instanceID: "blue" })).rejects.toThrow("instanceID");
   },
 );

@@ -31,6 +31,11 @@ describe.concurrent("bad input exits 2 with its cause, and creates nothing", () 
     ["delete with no target", ["delete"], "name the runs"],
     ["an age with no unit", ["delete", "--older", "7"], "such as 30m"],
     ["an install with no image", ["install"], "give --image"],
+    ...["postgres://me:secret@db/runs", "postgres://db/runs?user=me&password=secret"].map((url) => [
+      "a password that would go into a ConfigMap",
+      ["install", "--image", "wakeless", "--config", temporaryFile({ archive: { url } })],
+      "archive.url has a password",
+    ]),
     ["a retention for no controller", ["install", "--crds-only", "--retain", "7d"], "cannot be used with"],
     ["a dashboard for one namespace and for all", ["ui", "-A", "-n", "ci"], "cannot be used with"],
     ["an address with no port", ["controller", "--listen", "localhost"], "such as :9090"],

@@ -48,6 +48,9 @@ namespace: {{ .Release.Namespace | quote }}
 
 {{- define "wakeless.config" -}}
 {{- $config := merge (deepCopy .Values.config) (dict "image" (include "wakeless.image" .)) -}}
+{{- if regexMatch "//[^/@]*:[^/]*@|[?&]password=" (dig "archive" "url" "" $config) -}}
+  {{- fail "config.archive.url has a password, which would be stored in a ConfigMap. Use config.archive.urlSecret." -}}
+{{- end -}}
 {{- with .Values.retain -}}
   {{- if hasKey (dig "workflowDefaults" "spec" dict $config) "ttlStrategy" -}}
     {{- fail "set `retain`, or config.workflowDefaults.spec.ttlStrategy, not both" -}}

@@ -33,6 +33,7 @@ import { describePart, partsOf } from "./install/parts.ts";
 import { findInstalled } from "./install/survey.ts";
 import { TASK_SERVICE_ACCOUNT } from "./korifi/task-pod.ts";
 
+const HAS_PASSWORD = /\/\/[^/@]*:[^/]*@|[?&]password=/;
 const RETAIN_ADVICE =
   "Runs that set no ttlStrategy are kept for ever, with their pods and a failed run's claims. " +
   "Add --retain 7d to delete them a week after they end.";
@@ -98,6 +99,8 @@ export function planInstallation(options: InstallOptions, written: DataMap, say:
   if (options.serverTlsSecret !== undefined && !options.server)
     throw new UsageError("--server-tls-secret needs --server");
   const { archive, sso } = parseControllerConfig(written);
+  if (HAS_PASSWORD.test(archive?.url ?? ""))
+    throw new UsageError("archive.url has a password, which would be stored in a ConfigMap. Use archive.urlSecret.");
   const hasRetention = mapOf(mapOf(written["workflowDefaults"])["spec"])["ttlStrategy"] !== undefined;
   if (hasRetention && retain !== undefined) {
     throw new UsageError("give --retain, or workflowDefaults.spec.ttlStrategy in the configuration, not both");
