@@ -5,7 +5,11 @@ test("a caller's credentials have nothing of the user's, and ask for their token
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   const tokens = ["first", "second"];
-  const own = new Credentials("test", { server: "https://cluster.test" }, { token: "own", as: "admin", username: "me" });
+  const own = new Credentials(
+    "test",
+    { server: "https://cluster.test" },
+    { token: "own", as: "admin", username: "me" },
+  );
   const credentials = own.bearing(async () => tokens.shift());
   const first = await credentials.get();
   expect([first.headers, first.auth]).toEqual([{ Authorization: "Bearer first" }, undefined]);

@@ -23,7 +23,11 @@ export function clientOf(origin: string, token: string | undefined) {
   async function send(...request: Parameters<typeof open>): Promise<Answer> {
     const response = await open(...request);
     const { status, headers } = response;
-    return { status, headers, body: await (headers.get("Content-Type")?.includes("json") ? response.json() : response.text()) };
+    return {
+      status,
+      headers,
+      body: await (headers.get("Content-Type")?.includes("json") ? response.json() : response.text()),
+    };
   }
 
   /** Rejects unless it is answered with 200. A path with no leading slash is under /api/v1. */
@@ -47,7 +51,9 @@ export function clientOf(origin: string, token: string | undefined) {
         for (const line of lines) messages.push(JSON.parse(line));
       }
     };
-    const ended = read().catch(() => {}).then(() => messages);
+    const ended = read()
+      .catch(() => {})
+      .then(() => messages);
     const until = (what: string, passes) =>
       waitFor(what, () => messages.find(passes), { explain: () => JSON.stringify(messages).slice(-2000) });
     return { messages, ended, until, close: () => departure.abort() };
@@ -58,7 +64,11 @@ export function clientOf(origin: string, token: string | undefined) {
   const until = (run, what: string, passes) => {
     let last;
     const look = async () => passes((last = await get(pathOf(run)))) && last;
-    return waitFor(`${run.metadata.name} to ${what}`, look, { timeoutMs: 150_000, intervalMs: 150, explain: () => JSON.stringify(last?.status) });
+    return waitFor(`${run.metadata.name} to ${what}`, look, {
+      timeoutMs: 150_000,
+      intervalMs: 150,
+      explain: () => JSON.stringify(last?.status),
+    });
   };
   const isSettled = ({ metadata, status }) => status?.finishedAt && !metadata.finalizers?.length;
 
@@ -73,8 +83,12 @@ export function clientOf(origin: string, token: string | undefined) {
     create: (namespace: string, workflow: object) => ask("POST", `workflows/${namespace}`, { workflow }),
     change: (run, verb: string, body = {}) => ask("PUT", `${pathOf(run)}/${verb}`, body),
     settled: (run) => until(run, "be cleaned up", isSettled),
-    suspended: (run) => until(run, "wait", ({ status }) => Object.values(status?.nodes ?? {}).some(({ type, phase }) => type === "Suspend" && phase === "Running")),
-    logs: async (run, query = "") => (await (await stream(`${pathOf(run)}/log?${query}`)).ended).map(({ result, error }) => result?.content ?? error),
+    suspended: (run) =>
+      until(run, "wait", ({ status }) =>
+        Object.values(status?.nodes ?? {}).some(({ type, phase }) => type === "Suspend" && phase === "Running"),
+      ),
+    logs: async (run, query = "") =>
+      (await (await stream(`${pathOf(run)}/log?${query}`)).ended).map(({ result, error }) => result?.content ?? error),
   };
 }
 
@@ -90,7 +104,12 @@ export async function startServer(flags: readonly string[] = ["--runtime", "host
 export type Server = Awaited<ReturnType<typeof startServer>>;
 export type Client = ReturnType<typeof clientOf>;
 
-export const argoObject = (kind: string, name: string, spec: object) => ({ apiVersion: "argoproj.io/v1alpha1", kind, metadata: { name }, spec });
+export const argoObject = (kind: string, name: string, spec: object) => ({
+  apiVersion: "argoproj.io/v1alpha1",
+  kind,
+  metadata: { name },
+  spec,
+});
 
 /** A spec that ends at once, with no pod. */
 export const INSTANT = { entrypoint: "main", templates: [{ name: "main", suspend: { duration: "0" } }] };

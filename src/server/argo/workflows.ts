@@ -90,11 +90,15 @@ export const workflowRoutes: Route[] = [
       if (artifacts?.length)
         throw notImplemented("submitOptions.artifacts is not supported. Create a Workflow that has them as arguments.");
       const overrides = { ...same, entrypoint: entryPoint, serviceAccountName: serviceAccount };
-      return submitFrom(session, { kind: body.resourceKind, name: body.resourceName }, {
-        ...path,
-        overrides,
-        isDryRun: dryRun || serverDryRun,
-      });
+      return submitFrom(
+        session,
+        { kind: body.resourceKind, name: body.resourceName },
+        {
+          ...path,
+          overrides,
+          isDryRun: dryRun || serverDryRun,
+        },
+      );
     },
   ),
   route(

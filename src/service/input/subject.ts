@@ -18,7 +18,9 @@ const ORIGIN_KINDS: Record<Origin["kind"], string[]> = {
 const kinds = Object.keys(ORIGIN_KINDS) as Origin["kind"][];
 
 export function originKindOf(word: string): Origin["kind"] | undefined {
-  return kinds.find((kind) => [kind, `${kind}s`, ...ORIGIN_KINDS[kind]].some((form) => form.toLowerCase() === word.toLowerCase()));
+  return kinds.find((kind) =>
+    [kind, `${kind}s`, ...ORIGIN_KINDS[kind]].some((form) => form.toLowerCase() === word.toLowerCase()),
+  );
 }
 
 /** Reads `KIND/NAME`. */

@@ -125,7 +125,11 @@ export function createRun(session: Session, workflow: DataMap, creation: Creatio
 }
 
 /** `from.kind` is in any of the spellings that `kubectl` takes. */
-export async function submitFrom(session: Session, from: { kind: string; name: string }, creation: Creation): Promise<unknown> {
+export async function submitFrom(
+  session: Session,
+  from: { kind: string; name: string },
+  creation: Creation,
+): Promise<unknown> {
   const kind = originKindOf(from.kind);
   if (!kind) throw new UsageError("resourceKind: must be WorkflowTemplate, ClusterWorkflowTemplate or CronWorkflow");
   const origin = await findInCatalog(session, { kind, name: from.name, namespace: creation.namespace });

@@ -178,7 +178,13 @@ describe.runIf(onTestCluster)("the archive", () => {
         creationTimestamp: new Date(index * 1000).toISOString(),
         labels,
       };
-      await archive.store({ apiVersion: "argoproj.io/v1alpha1", kind: "Workflow", metadata, spec: INSTANT, status: { phase: "Succeeded" } });
+      await archive.store({
+        apiVersion: "argoproj.io/v1alpha1",
+        kind: "Workflow",
+        metadata,
+        spec: INSTANT,
+        status: { phase: "Succeeded" },
+      });
     }
     const listed = async (matchLabels, limit) =>
       (await archive.list({ selector: { matchLabels } }, limit)).map(({ metadata }) => metadata.name);

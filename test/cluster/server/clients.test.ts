@@ -20,7 +20,9 @@ describe.runIf(onTestCluster).each(["a cluster", "this machine"])("on a server f
     if (!isLocal) await cluster.open({ objectStore: true });
     const server = await (isLocal ? startServer() : serverFor(cluster));
     const verbs = ["get", "list", "create", "update", "delete"];
-    token = isLocal ? TOKEN : await accountWith(cluster, ["* *", ...verbs.map((verb) => `${verb} clusterworkflowtemplates`)]);
+    token = isLocal
+      ? TOKEN
+      : await accountWith(cluster, ["* *", ...verbs.map((verb) => `${verb} clusterworkflowtemplates`)]);
     [origin, namespace, client] = [server.origin, cluster.namespace ?? "laptop", server.as(token)];
     argo = await argoThrough(origin, token, namespace);
   });
@@ -31,7 +33,10 @@ describe.runIf(onTestCluster).each(["a cluster", "this machine"])("on a server f
 
   test.concurrent("argo submits, follows, lists, reads logs and copies artifacts", async () => {
     const artifacts = [{ name: "report", path: "report", archive: { none: {} } }];
-    const main = shell("main", "echo {{workflow.parameters.word}} | tee report", { container: { workingDir: place === "a cluster" ? "/tmp" : undefined }, outputs: { artifacts } });
+    const main = shell("main", "echo {{workflow.parameters.word}} | tee report", {
+      container: { workingDir: place === "a cluster" ? "/tmp" : undefined },
+      outputs: { artifacts },
+    });
     const file = temporaryFile(workflow([main], { arguments: parameters({ word: "" }) }, { name: "talk" }));
     expect(await argo("lint", file)).toContain("no linting errors");
     await expect(argo("lint", temporaryFile(workflow([shell("main", "{{item.x}}")])))).rejects.toThrow();
@@ -45,11 +50,20 @@ describe.runIf(onTestCluster).each(["a cluster", "this machine"])("on a server f
     expect(readFileSync(join(folder, "report/report"), "utf8")).toBe("hello\n");
     await expect(argo("submit", file)).rejects.toThrow("AlreadyExists");
     await argo("delete", "talk");
-    await waitFor("it to go", () => argo("get", "talk").then(() => false, (error) => error.message.includes("NotFound")));
+    await waitFor("it to go", () =>
+      argo("get", "talk").then(
+        () => false,
+        (error) => error.message.includes("NotFound"),
+      ),
+    );
   });
 
   test.concurrent("argo suspends, sets, resumes, stops, retries, resubmits and terminates", async () => {
-    const gate = { name: "ask", suspend: {}, outputs: { parameters: [{ name: "answer", valueFrom: { supplied: {}, default: "none" } }] } };
+    const gate = {
+      name: "ask",
+      suspend: {},
+      outputs: { parameters: [{ name: "answer", valueFrom: { supplied: {}, default: "none" } }] },
+    };
     const steps = [[{ name: "first", template: "ask" }], [{ name: "second", template: "ask" }]];
     const run = named(await argo("submit", temporaryFile(workflow([{ name: "main", steps }, gate])), "-o", "name"));
     const { name } = run.metadata;
@@ -72,7 +86,12 @@ describe.runIf(onTestCluster).each(["a cluster", "this machine"])("on a server f
   test.concurrent.for([
     ["template", "WorkflowTemplate", INSTANT, { ...INSTANT, priority: 3 }],
     ["cluster-template", "ClusterWorkflowTemplate", INSTANT, { ...INSTANT, priority: 3 }],
-    ["cron", "CronWorkflow", { schedules: ["0 0 29 2 *"], workflowSpec: INSTANT }, { schedules: ["1 0 29 2 *"], workflowSpec: INSTANT }],
+    [
+      "cron",
+      "CronWorkflow",
+      { schedules: ["0 0 29 2 *"], workflowSpec: INSTANT },
+      { schedules: ["1 0 29 2 *"], workflowSpec: INSTANT },
+    ],
   ])("argo %s lints, creates, updates, lists, submits and deletes", async ([verb, kind, spec, changed]) => {
     const name = namespace;
     const [file, edited] = [spec, changed].map((each) => temporaryFile(argoObject(kind, name, each)));
@@ -92,7 +111,11 @@ describe.runIf(onTestCluster).each(["a cluster", "this machine"])("on a server f
 
   test.concurrent("Hera creates, waits, lists and keeps templates", async () => {
     const PYTHONPATH = (await outputOf(CONTROL_SCRIPT, ["generators"])).trim();
-    const printed = await outputOf("/usr/bin/python3", [join(import.meta.dirname, "hera_client.py"), origin, token, namespace], { env: { PYTHONPATH, PYTHONDONTWRITEBYTECODE: "1" } });
+    const printed = await outputOf(
+      "/usr/bin/python3",
+      [join(import.meta.dirname, "hera_client.py"), origin, token, namespace],
+      { env: { PYTHONPATH, PYTHONDONTWRITEBYTECODE: "1" } },
+    );
     expect(JSON.parse(printed)).toEqual({
       phase: "Succeeded",
       listed: ["Succeeded"],

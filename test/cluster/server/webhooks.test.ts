@@ -13,8 +13,12 @@ const cluster = useCluster();
 let server: Server, reader: Client;
 
 beforeAll(async () => {
-  await cluster.kubectl(["create", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items: WEBHOOK_OBJECTS }));
-  for (const name of ACCOUNTS) await accountWith(cluster, ["list workfloweventbindings", "get workflowtemplates", "create workflows"], { name });
+  await cluster.kubectl(
+    ["create", "-f", "-"],
+    JSON.stringify({ apiVersion: "v1", kind: "List", items: WEBHOOK_OBJECTS }),
+  );
+  for (const name of ACCOUNTS)
+    await accountWith(cluster, ["list workfloweventbindings", "get workflowtemplates", "create workflows"], { name });
   const acting = { apiGroups: [""], resources: ["serviceaccounts/token"], verbs: ["create"], resourceNames: ACCOUNTS };
   server = await serverFor(cluster, {}, [], await kubeconfigOf(await accountWith(cluster, [...serverRules(), acting])));
   reader = server.as(await accountWith(cluster, ["* *"]));
@@ -25,7 +29,8 @@ describe.concurrent("on a server for a cluster", () => {
 });
 
 test("a binding that has failed has an Event", async () => {
-  const failures = () => api.list(`${cluster.path("events")}?fieldSelector=reason=WorkflowEventBindingError,involvedObject.name=pair.bad`);
+  const failures = () =>
+    api.list(`${cluster.path("events")}?fieldSelector=reason=WorkflowEventBindingError,involvedObject.name=pair.bad`);
   const [event] = await waitFor("the Event", async () => ((await failures()).length > 0 ? failures() : undefined));
   expect(event.message).toContain('"absent"');
 });

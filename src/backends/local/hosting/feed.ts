@@ -54,10 +54,11 @@ export class LocalFeed implements RunFeed {
       if (run) listener.changed(headingOf(run), ++this.version, toArgoRun(run));
       known.set(entry.id, { mark, uid: run?.metadata.uid ?? last?.uid });
     }
-    for (const [id, { uid }] of before) if (uid !== undefined && !known.has(id)) {
-this.version++;
-listener.gone(uid);
-};
+    for (const [id, { uid }] of before)
+      if (uid !== undefined && !known.has(id)) {
+        this.version++;
+        listener.gone(uid);
+      }
     this.#known = known;
     listener.listed(new Set([...known.values()].flatMap(({ uid }) => uid ?? [])));
   }
