@@ -13,13 +13,14 @@ test("serves what Argo's clients expect", () => {
   expect(status).toMatchObject({ "x-kubernetes-map-type": "atomic", "x-kubernetes-preserve-unknown-fields": true });
 });
 
-test("defines the templates and the CronWorkflow under Argo's names", () => {
+test("defines the templates, the CronWorkflow and the binding under Argo's names", () => {
   expect(
     definitions.slice(1).map(({ metadata, spec: { scope, names } }) => [metadata.name, scope, names.shortNames]),
   ).toEqual([
     ["workflowtemplates.argoproj.io", "Namespaced", ["wftmpl"]],
     ["clusterworkflowtemplates.argoproj.io", "Cluster", ["clusterwftmpl", "cwft"]],
     ["cronworkflows.argoproj.io", "Namespaced", ["cwf", "cronwf"]],
+    ["workfloweventbindings.argoproj.io", "Namespaced", ["wfeb"]],
   ]);
 });
 

@@ -250,21 +250,23 @@ describe("lists and watches", () => {
   });
 
   test("watches that wait behind each other on one connection give up their places with it", async () => {
-    const { host, port } = new URL(server.origin);
+    const unused = await startServer();
+    const { host, port } = new URL(unused.origin);
     const socket = connect(Number(port), "127.0.0.1");
     socket.write(
       `GET /api/v1/workflow-events/quiet HTTP/1.1\r\nHost: ${host}\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`.repeat(
         LIMITS.streams.perCaller,
       ),
     );
+    await once(socket, "data");
     const haveRoom = async (count: number) => {
       const watches = await Promise.all(
-        Array.from({ length: count }, () => server.stream("workflow-events/quiet").catch(() => undefined)),
+        Array.from({ length: count }, () => unused.stream("workflow-events/quiet").catch(() => undefined)),
       );
       for (const watch of watches) watch?.close();
       return watches.every(Boolean);
     };
-    await waitFor("the places to be taken", async () => !(await haveRoom(20)));
+    expect(await haveRoom(20)).toBe(false);
     socket.destroy();
     expect(await waitFor("them to be free", () => haveRoom(20))).toBe(true);
   });

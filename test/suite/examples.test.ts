@@ -13,6 +13,9 @@ async function runExample(file: string, runtime: string, ...args: string[]) {
 describe.concurrent("the examples", () => {
   it("are all tested here, and pass lint", async () => {
     expect(readdirSync("examples", { recursive: true, encoding: "utf8" }).sort()).toEqual([
+      // The server's tutorial runs it, in test/cluster.
+      "hera",
+      "hera/squares.py",
       "job-failure-policy.yaml",
       "korifi-task.yaml",
       "more-memory-after-oom.yaml",

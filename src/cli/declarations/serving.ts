@@ -92,9 +92,12 @@ export function declareServer(program: Command, perform: Perform): void {
 }
 
 export function declareArchive(program: Command, perform: Perform): void {
+  const example = examples("archive import --from postgres://argo@db/argo --archive postgres://wakeless@db/wakeless");
   program
     .command("archive")
     .description("look after the history in PostgreSQL")
+    .helpCommand(false)
+    .addHelpText("after", example)
     .command("import")
     .description("copy the history from Argo's own tables; it is safe to repeat")
     .requiredOption("--from <url>", "Argo's database, as postgres://USER@HOST/NAME", readNonEmpty)
@@ -102,9 +105,6 @@ export function declareArchive(program: Command, perform: Perform): void {
     .option("--cluster-name <name>", "Argo's persistence.clusterName", readNonEmpty, "default")
     .option("--instance-id <id>", "Argo's instanceID, which the runs keep", readNonEmpty)
     .option("-n, --namespace <name>", "only the runs of this namespace", readNonEmpty)
-    .addHelpText(
-      "after",
-      examples("archive import --from postgres://argo@db/argo --archive postgres://wakeless@db/wakeless"),
-    )
+    .addHelpText("after", example)
     .action(lazily(perform, async () => (await import("../commands/archive.ts")).importArchive));
 }

@@ -38,7 +38,7 @@ test("definitions that an Argo controller uses are not deleted, although Wakeles
   const argo = { metadata: metadataOf("engine", { namespace: "argo" }), spec: { template: { spec: { containers } } } };
   const [installed, none] = [listOf([marker("wakeless")]), listOf([])];
   const workflows = [{ metadata: { labels: labelsOf({}) } }, listOf([{ metadata: metadataOf("run") }])];
-  const otherKinds = Array(7).fill(failure(404, "NotFound"));
+  const otherKinds = Array(8).fill(failure(404, "NotFound"));
   const beside = (deployments) =>
     plan([installed, installed, listOf(deployments), none, none, ...workflows, ...otherKinds], { deleteCrds: true });
 
