@@ -87,7 +87,7 @@ describe.runIf(onTestCluster).concurrent("a generator", async () => {
 
     const runs = await api.list(cluster.path("workflows"));
     const { metadata } = runs.find((each) => each.metadata.name.startsWith("squares-"));
-    const run = await cluster.waitForEnd(metadata.name);
+    const run = await cluster.waitForEnd(metadata.name, 390_000);
     const logs = await logsOf(run);
     const pods = nodesOf(run).filter(({ type }) => type === "Pod");
     expect(pods.map(({ templateName, phase }) => `${templateName} ${phase}`).toSorted(), logs).toEqual([

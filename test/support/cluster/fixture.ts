@@ -108,7 +108,7 @@ export class TestNamespace {
   }
 
   /** `description` completes "Waited for the run to ...". */
-  waitForRun(name: string, description: string, condition: (run: StoredRun) => unknown) {
+  waitForRun(name: string, description: string, condition: (run: StoredRun) => unknown, timeoutMs = RUN_TIMEOUT_MS) {
     let run: StoredRun | undefined;
     const check = async () => {
       await this.controller.assertNotCrashed();
@@ -116,14 +116,14 @@ export class TestNamespace {
       return run && condition(run) ? run : undefined;
     };
     return waitFor(`${name} to ${description}`, check, {
-      timeoutMs: RUN_TIMEOUT_MS,
+      timeoutMs,
       intervalMs: POLL_INTERVAL_MS,
       explain: () => describeRun(run),
     });
   }
 
-  waitForEnd(name: string) {
-    return this.waitForRun(name, "end", (run) => run.status?.finishedAt);
+  waitForEnd(name: string, timeoutMs?: number) {
+    return this.waitForRun(name, "end", (run) => run.status?.finishedAt, timeoutMs);
   }
 
   /** Until the run says that it is cleaned up and has dropped its finalizer. */
