@@ -7,7 +7,7 @@ import pg from "pg";
 import { z } from "zod";
 import { DirectApi, pathOf } from "../testcluster/direct-api.ts";
 import { createNamespace } from "../testcluster/namespaces.ts";
-import { startPostgresql } from "../testcluster/postgresql.ts";
+import { startPostgresql, urlOf } from "../testcluster/postgresql.ts";
 import { outputOf, startProcess } from "../testcluster/process.ts";
 import { median } from "./figure.ts";
 
@@ -153,8 +153,7 @@ async function measureWatches(ask: Ask, namespace: string, watchesBefore: number
 await outputOf(process.execPath, [WAKELESS, "install", "--crds-only", "--kubeconfig", kubeconfig]);
 const namespace = await createNamespace(api, "wakeless-server");
 const database = await startPostgresql();
-const { PGUSER, PGPASSWORD, PGHOST, PGPORT, PGDATABASE } = database.variables;
-const url = `postgres://${PGUSER}:${PGPASSWORD}@${PGHOST}:${PGPORT}/${PGDATABASE}`;
+const url = urlOf(database);
 const folder = await mkdtemp(join(tmpdir(), "wakeless-benchmark-"));
 await writeFile(join(folder, "config.json"), JSON.stringify({ archive: { url } }));
 const token = await readerToken(namespace);

@@ -9,6 +9,7 @@ import { z } from "zod";
 import { CONTROL_SCRIPT } from "../testcluster/cluster.ts";
 import { startObjectStore } from "../testcluster/object-store.ts";
 import { outputOf } from "../testcluster/process.ts";
+import { median } from "./figure.ts";
 
 const WAKELESS = join(import.meta.dirname, "../../dist/wakeless.js");
 const ROUNDS = 3;
@@ -80,10 +81,6 @@ async function round(name: string, number: number): Promise<Record<string, [ours
   await outputOf("diff", ["-rq", source, copy]);
   await rm(copy, { recursive: true });
   return { upload: [upload, theirUpload], download: [download, theirDownload] };
-}
-
-function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 }
 
 try {

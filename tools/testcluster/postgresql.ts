@@ -21,6 +21,11 @@ export interface Postgresql {
   stop(): Promise<void>;
 }
 
+export function urlOf({ variables }: Postgresql, port = variables.PGPORT): string {
+  const { PGUSER, PGPASSWORD, PGHOST, PGDATABASE } = variables;
+  return `postgres://${PGUSER}:${PGPASSWORD}@${PGHOST}:${port}/${PGDATABASE}`;
+}
+
 /** Only inside the test cluster. The server ends with this process at the latest. */
 export async function startPostgresql(): Promise<Postgresql> {
   const programs = (await outputOf(CONTROL_SCRIPT, ["postgresql"])).trim();

@@ -62,7 +62,7 @@ function runsOf({ var: { session } }: Call): RunService {
   return runs;
 }
 
-/** A team shares one watch. Whoever has the process to themselves also hears when the cluster cannot be reached. */
+/** Callers who sign in share one watch. One with the process's own rights also hears if the cluster is out of reach. */
 function watchList(call: Call, signal: AbortSignal): AsyncIterable<RunSummary[]> {
   const { session } = call.var;
   return session.principal === session.site.host.own ? runsOf(call).watchList(signal) : watchSummaries(session, signal);

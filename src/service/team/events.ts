@@ -20,7 +20,7 @@ import { editInCatalog, listCatalog } from "./catalog.ts";
 import { createRun } from "./runs.ts";
 import { Session } from "./session.ts";
 
-export const MAX_DELIVERIES_NOTED = 2000;
+const MAX_DELIVERIES_NOTED = 2000;
 const DIGEST_LENGTH = 12;
 /** Of a client of our own or GitLab, of GitHub, of an older GitLab, of Bitbucket, and of Bitbucket Data Center. */
 const ID_HEADERS = ["idempotency-key", "x-github-delivery", "x-gitlab-event-uuid", "x-request-uuid", "x-request-id"];

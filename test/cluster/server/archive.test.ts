@@ -7,14 +7,14 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { PostgresArchive } from "../../../src/archive/postgres-archive.ts";
 import { migrate, MIGRATIONS } from "../../../src/archive/migrations.ts";
 import { API_ADDRESS } from "../../../tools/testcluster/cluster.ts";
-import { type Postgresql, startPostgresql } from "../../../tools/testcluster/postgresql.ts";
+import { type Postgresql, startPostgresql, urlOf } from "../../../tools/testcluster/postgresql.ts";
 import { runCli, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
 import { onTestCluster } from "../../support/cluster/environment.ts";
 import { TestNamespace } from "../../support/cluster/fixture.ts";
 import { argoObject, type Client, GATE, INSTANT, type Server } from "../../support/server.ts";
 import { conditionOf, shell, workflow } from "../../support/workflows.ts";
-import { accountWith, argoThrough, serverFor, urlOf } from "./support.ts";
+import { accountWith, argoThrough, serverFor } from "./support.ts";
 
 const FLEETING = { ttlStrategy: { secondsAfterCompletion: 0 } };
 

@@ -2,7 +2,7 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { type Postgresql, startPostgresql } from "../../../tools/testcluster/postgresql.ts";
+import { type Postgresql, startPostgresql, urlOf } from "../../../tools/testcluster/postgresql.ts";
 import { CRON_SPEC, type Rule, RULES } from "../../server/rules.ts";
 import { temporaryFile, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
@@ -10,7 +10,7 @@ import { onTestCluster, testKubeconfig } from "../../support/cluster/environment
 import { TestNamespace } from "../../support/cluster/fixture.ts";
 import { argoObject, GATE, INSTANT, type Server, startServer } from "../../support/server.ts";
 import { nodeNamed, shell, workflow } from "../../support/workflows.ts";
-import { accountWith, serverFor, urlOf } from "./support.ts";
+import { accountWith, serverFor } from "./support.ts";
 
 const SHARED_TEMPLATES = "/apis/argoproj.io/v1alpha1/clusterworkflowtemplates";
 const EVERYTHING = [...new Set(Object.values(RULES).flatMap(({ rights }) => (rights === "anyone" ? [] : rights)))];

@@ -1,7 +1,6 @@
 // A server for a test's namespace, and callers with the rights that a test gives them.
 import { randomBytes } from "node:crypto";
 import { CONTROL_SCRIPT } from "../../../tools/testcluster/cluster.ts";
-import type { Postgresql } from "../../../tools/testcluster/postgresql.ts";
 import { outputOf } from "../../../tools/testcluster/process.ts";
 import { temporaryFile, waitFor } from "../../support/cli.ts";
 import { api } from "../../support/cluster/api.ts";
@@ -27,10 +26,6 @@ export function serverFor(
     temporaryFile(config, "config.yaml"),
     ...flags,
   ]);
-}
-
-export function urlOf({ variables: { PGUSER, PGPASSWORD, PGHOST, PGPORT, PGDATABASE } }: Postgresql, port = PGPORT) {
-  return `postgres://${PGUSER}:${PGPASSWORD}@${PGHOST}:${port}/${PGDATABASE}`;
 }
 
 function ruleOf(right: string | object) {
